@@ -8,11 +8,13 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from preflight import engines
 from preflight.api.options import Options
 from preflight.matrix.images import image_record
 from preflight.matrix.matrix import Matrix
+from preflight.matrix.quotes import quoted
 from preflight.model import codec, text
 from preflight.model.errors import InputError
 from preflight.model.scrub import scrub
@@ -46,7 +48,7 @@ def read_launches(paths: Sequence[str], matrix: Matrix) -> dict[str, Snapshot]:
 
 def _read(paths: Sequence[str], matrix: Matrix, split: bool) -> dict[str, Snapshot]:
     saved: Snapshot | None = None
-    lexicon = Lexicon(matrix.device, matrix.vendors.all, matrix.watched)
+    lexicon = Lexicon(matrix.device, matrix.vendors.all, matrix.watched, partial(quoted, matrix))
     paste, files = Paste(lexicon), Files(set(matrix.releases.names()))
     for path, name in Options(sources=paths).source_names().items():
         lines = lines_of(path)

@@ -75,7 +75,7 @@ def evaluate(snapshot: Snapshot, matrix: Matrix, ignore: Sequence[str] = ()) -> 
     claims += [result for result in rehearsed if isinstance(result, Claim)]
     not_checked.update((result.what, result) for result in rehearsed if isinstance(result, NotChecked))
     claims += list(imports.unexplained(ctx, claims))
-    if ctx.snapshot.log.errors or ctx.snapshot.log.crash:
+    if ctx.snapshot.log.errors or ctx.snapshot.log.crash or ctx.snapshot.log.quoted:
         from preflight.checks.logs import crash  # Only a pasted log needs it.
 
         claims += crash.unexplained(ctx, claims)

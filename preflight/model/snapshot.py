@@ -81,6 +81,7 @@ class Log:
     served: bool = False  # the text shows that the server came up
     crash: Crash | None = None
     outlived: list[str] = field(default_factory=list)  # those of the errors after which a server came up
+    quoted: list[str] = field(default_factory=list)  # lines that only their wording shows to be errors
 
     @property
     def standing(self) -> list[str]:

@@ -1,4 +1,5 @@
 import io
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from preflight.api.judge import judge
 from preflight.api.options import Options
+from preflight.matrix.quotes import quoted
 from preflight.model import text as texts
 from preflight.parsers.paste import Paste
 from preflight.parsers.paste.ledger import Lexicon
@@ -17,7 +19,7 @@ EXAMPLES = sorted((ROOT / "examples" / "reports").glob("*.txt"))
 @pytest.fixture
 def read(matrix):
     def run(text):
-        paste = Paste(Lexicon(matrix.device, matrix.vendors.all, matrix.watched))
+        paste = Paste(Lexicon(matrix.device, matrix.vendors.all, matrix.watched, partial(quoted, matrix)))
         paste.read("text", texts.lines(io.BytesIO(text.encode("utf-8", "replace"))))
         return paste.snapshot()
 

@@ -40,18 +40,34 @@ def asked_for(ctx: Context) -> Iterator[Lead]:
             yield Lead(name, [], reason, f"the launch without {name}")
 
 
+def by_value(ctx: Context, raised: Raised) -> Iterator[Lead]:
+    """The launch's own settings whose value the error repeats."""
+    text = _dashed(refusals.without_appendix(raised.error)[:400])
+    return (_of_a_setting(name) for name, value in _settings(ctx).items() if _has_value(text, name, value))
+
+
 def _given(ctx: Context, raised: Raised) -> Iterator[Lead]:
     """The launch's own settings whose name or value is in the error, or in the code that raised it."""
-    launch = ctx.judged_launch
     places = (f"{frame.file.rpartition('/')[2]} {frame.function}" for frame in raised.frames[-_NEAREST_FRAMES:])
     text = _dashed(" ".join([refusals.without_appendix(raised.error)[:400], raised.code, *places]))
-    given = {option.name: " ".join(option.values) for option in (launch.options if launch else ())}
-    for name, value in (given | ctx.snapshot.env).items():
-        word = value if "://" in value else value.partition(":")[0]
-        is_telling = len(word) > 3 and not word.startswith("/") and re.search("[a-zA-Z]", word)
-        is_value = is_telling and word.lower() not in _EVERYDAY and "model" not in name and _dashed(word) in text
-        if is_value or (name.startswith("--") and "-" in name[2:] and _dashed(name) in text):
-            yield Lead(name, [], f"The error is about something that {name} sets.", f"another value for {name}")
+    for name, value in _settings(ctx).items():
+        if _has_value(text, name, value) or (name.startswith("--") and "-" in name[2:] and _dashed(name) in text):
+            yield _of_a_setting(name)
+
+
+def _settings(ctx: Context) -> dict[str, str]:
+    launch = ctx.judged_launch
+    return {option.name: " ".join(option.values) for option in (launch.options if launch else ())} | ctx.snapshot.env
+
+
+def _has_value(text: str, name: str, value: str) -> bool:
+    word = value if "://" in value else value.partition(":")[0]
+    is_telling = len(word) > 3 and not word.startswith("/") and re.search("[a-zA-Z]", word) is not None
+    return is_telling and word.lower() not in _EVERYDAY and "model" not in name and _dashed(word) in text
+
+
+def _of_a_setting(name: str) -> Lead:
+    return Lead(name, [], f"The error is about something that {name} sets.", f"another value for {name}")
 
 
 def _akin(ctx: Context, raised: Raised) -> Iterator[Lead]:

@@ -19,7 +19,13 @@ _THROWN = re.compile(r"throwing an instance of '([\w:]+)::\w+'")
 # No recorded start imports these, and their names do not suggest their distributions.
 _OTHER_NAMES = {"sklearn": "scikit-learn", "pkg_resources": "setuptools", "flash_attn_2_cuda": "flash-attn"}
 # These files only call the code of others, or check its values.
-_CALLERS = ("/torch/nn/modules/module.py", "/torch/utils/_contextlib.py", "/pydantic/_internal/_dataclasses.py")
+_CALLERS = (
+    "/torch/nn/modules/module.py",
+    "/torch/utils/_contextlib.py",
+    "/torch/_ops.py",
+    "/pydantic/_internal/_dataclasses.py",
+)
+_SHORT_LIST = 8  # someone who lists no more packages than this has picked those that take part
 
 
 class Owners:
@@ -90,9 +96,16 @@ class Owners:
         thrower = [one for one in throwers if one in self.known][:1]
         return [*thrower, *(self.in_frames(raised.frames) or ([owner] if owner and owner in self.known else []))]
 
+    def additions(self) -> list[str]:
+        """The engine's plugins that the text lists, and what else a short list has that no stock install has."""
+        listed = self._ctx.snapshot.packages
+        others = [name for name, package in listed.items() if name not in self.stock and not package.provides]
+        plugins = [name for name in others if name.startswith(f"{self.engine}-") and "flash-attn" not in name]
+        return (plugins or (others if len(listed) <= _SHORT_LIST and len(others) <= 2 else []))[:2]
+
     def named(self, message: str) -> list[str]:
         """The distributions that a message names outside its paths, in its order."""
-        text = re.sub(r"\S*/\S*", " ", message)
+        text = re.sub(r"(?i)\bflash.?attention(?= version)", "flash-attn", re.sub(r"\S*/\S*", " ", message))
         wanted = map(versions.normalize, re.findall(r"pip3? install (?:-\S+ )*[\"']?([A-Za-z][\w-]*)", text))
         words = map(versions.normalize, re.findall(r"(?<![\w.=-])[A-Za-z][\w-]+", text))
         known = (one for one in words if one in self.known and one not in PLAIN_WORDS)

@@ -14,7 +14,7 @@ from preflight.checks.logs.wording import TORCH_SYMBOL
 from preflight.model import versions
 from preflight.model.snapshot import Raised
 
-_NO_MODULE = re.compile(r"No module named '?([\w.]*\w)'?(?:; '(\w+)' is not a package)?")
+_NO_MODULE = re.compile(r"[Nn]o module named '?([\w.]*\w)'?(?:; '(\w+)' is not a package)?")
 _NO_METADATA = re.compile(
     r"No package metadata was found for (?:The ')?([\w.-]*\w)|The '([\w.-]*\w)[^']*' distribution was"
 )
@@ -24,6 +24,7 @@ _FILE = re.compile(r"[('](/[^()']+\.py)[)']")
 _NO_LIBRARY = re.compile(
     r"([\w+.-]+\.so[\d.]*): cannot open shared object|(lib[\w+.-]+\.so)\S* not found in the system"
 )
+_UNLOADED = re.compile(r"Could not load this library: (\S+)")
 _NO_SYMBOL = re.compile(r"(\S+\.so[\d.]*): undefined symbol: (\w+)")
 _DAMAGED = re.compile(
     r"(/\S+): (?:file too short|invalid ELF header|cannot read file data)"
@@ -37,8 +38,9 @@ _TRANSFORMERS_CLASS = re.compile(
     r"\w(?:Config|Tokenizer(?:Fast)?|TokenizersBackend|Processor(?:Fast)?)'? (?:object )?has no"
 )
 _ABOUT_VERSIONS = re.compile(
-    r"(?i)version|install|upgrade|requires? |required|compiled|incompatible|[<>=]=\d|^ImportError"
+    r"(?i)version|install|upgrade|requires? (?!sm|compute|a gpu)|required|compiled|incompatible|[<>=]=\d|^ImportError"
 )
+_OF_UNIX = ("resource", "fcntl", "pwd", "grp", "termios")  # in every Python but that of Windows
 
 
 class Fault(NamedTuple):
@@ -71,9 +73,11 @@ class _Inquiry:
 
     def fault(self) -> Fault | None:
         return (
-            self._stray()
+            self._windows()
+            or self._stray()
             or self._library()
             or self._symbol()
+            or self._unloaded()
             or self._module()
             or self._name()
             or self._damage()
@@ -81,6 +85,15 @@ class _Inquiry:
             or self._named()
             or self._import()
         )
+
+    def _windows(self) -> Fault | None:
+        """An installer there builds the engine without its compiled parts, and some modules do not exist there."""
+        module, engine = (found[1] if (found := _NO_MODULE.search(self._error)) else ""), self._ctx.engine
+        has_drive = any(re.match("[A-Za-z]:/", frame.file) for frame in self._raised.frames)
+        if module not in _OF_UNIX and not (has_drive and module.startswith(("uvloop", f"{engine.name}._"))):
+            return None
+        summary = f"this launch runs on Windows, where {engine.title}'s own releases have no module {module}"
+        return Fault([engine.name, "windows"], summary, f"Run {engine.title} under WSL or in a Linux container.")
 
     def _stray(self) -> Fault | None:
         """A script of the user's that was imported in place of a module with the same name."""
@@ -156,6 +169,9 @@ class _Inquiry:
         summary = f"{label(owner)} lacks {what}" + (f", which {label(user)} needs" if user else "")
         # The engine, its framework and Python are rarely moved for the sake of another package.
         is_fixed = owner in (PYTHON, self._owners.engine, self._ctx.engine.framework[0])
+        if is_fixed and not user and owner != PYTHON and (added := self._owners.additions()):
+            advice = f"If {added[0]} asked for it, install a release of {added[0]} that is made for this {owner}."
+            return self._fault([*added, owner], summary, advice)
         if user and user != self._owners.engine and is_fixed:
             return self._fault([user, owner], summary, f"Install a release of {user} that is made for this {owner}.")
         return self._fault([owner], summary, self._install(owner, "another release of "))
@@ -167,7 +183,20 @@ class _Inquiry:
         wheels = self._owners.of_library(library)
         source = f"Reinstall {' or '.join(wheels)}" if wheels else "Install the package that has it"
         advice = f"{source}, or add the folder of {library} to LD_LIBRARY_PATH."
-        return self._fault([library, *wheels], f"the library {library} cannot be found", advice)._replace(is_link=True)
+        # The package whose file needs the library may be a build for another CUDA or another vendor.
+        paths = (path for line in self._ctx.snapshot.log.standing for path in _UNLOADED.findall(line))
+        needers = [*filter(None, map(self._owners.of_path, paths))][:1]
+        advice += "".join(f" Or install a build of {name} that does not need it." for name in needers)
+        subjects = [library, *needers, *(wheels or [*self._raisers[:1], "LD_LIBRARY_PATH"])]
+        return self._fault(subjects, f"the library {library} cannot be found", advice)._replace(is_link=True)
+
+    def _unloaded(self) -> Fault | None:
+        """torch names the file that it could not load, and leaves the reason to another error."""
+        owner = self._owners.of_path(found[1]) if (found := _UNLOADED.search(self._error)) else None
+        if owner is None:
+            return None
+        advice = f"Install a build of {owner} for this torch and this vendor."
+        return self._fault([owner, "torch"], f"a compiled file of {owner} cannot be loaded", advice)
 
     def _symbol(self) -> Fault | None:
         if not (found := _NO_SYMBOL.search(self._error)):
@@ -207,7 +236,10 @@ class _Inquiry:
         is_plugin = user is not None and user != engine and user.startswith(engine)
         if user == MODEL or (_TRANSFORMERS_CLASS.search(self._error) and not is_plugin):
             summary = f"{self._ctx.label('transformers')} does not fit the code that loads this model"
-            return self._fault(["transformers", MODEL], summary, self._install("transformers", "another release of "))
+            advice = self._install("transformers", "another release of ")
+            if user in (None, engine):
+                advice += f" If the model is newer than {self._ctx.engine_label}, upgrade {engine} instead."
+            return self._fault(["transformers", MODEL, user or engine], summary, advice)
         if user is None or user == engine:
             return None
         others = [engine] if is_plugin else [*self._few_requirements(user), *self._raisers[1:2]]

@@ -9,7 +9,7 @@ from preflight.checks.logs.package_faults import Fault
 from preflight.model.snapshot import Raised
 
 _NO_PROGRAM = re.compile(
-    r"^FileNotFoundError: .{0,60}: '(?:[^' ]*/bin/)?([\w+.-]+)'|sh: .{0,200}?([\w+.-]+): not found"
+    r"(?:^FileNotFoundError:|\[Errno 2\]) .{0,60}: '(?:[^' ]*/bin/)?([\w+.-]+)'|sh: .{0,200}?([\w+.-]+): not found"
 )
 _NO_HEADER = re.compile(r"fatal error: '?([\w/.+-]+?)'?:? (?:No such file|file not found)")
 _NO_LIBRARY = re.compile(r"cannot find -l([\w+.-]+)")

@@ -18,20 +18,22 @@ _TOPICS = {
     "disk": r"No space left|Disk quota|Read-only file system|Permission denied|Stale file handle",
     "TRITON_CACHE_DIR": r"/\.triton\b",
     "network": r"DistNetworkError|DistStoreError|ZMQError|gaierror"
-    r"|Connection\w*Error|ConnectTimeout|(?:SSL|Proxy)Error",
+    r"|Connection\w*Error|ConnectTimeout|(?:SSL|Proxy)Error"
+    r"|network error|find interface|Connection refused|No route to host|Name or service not known|Network is unreach",
     "--tensor-parallel-size": r"divisible|% (?:self\.)?tp_size",
     "CUDA_VISIBLE_DEVICES": r"'(?:MIG|GPU)-[0-9a-f]{8}|invalid device (?:ordinal|id)|NVMLError_InvalidArgument",
     "ulimit": r"Too many open files|can't start new thread|pthread_create failed",
     "nccl": r"NCCL",
     "nvcc": r"\bnvcc\b|CUDA_HOME|(?i:ninja)|CUDA compiler|CUDA toolkit",
     "driver": r"(?i:\bdriver\b(?! node| worker))|NVML|CUDA (?:error: )?unknown error|No CUDA GPUs",
-    "gpu": r"(?i)capability|\bsm_?\d\d|\bgfx\d|\bGPUs?\b|(?:CUDA|HIP) error|CUBLAS_|out of resource|\bNPU\b",
+    "gpu": r"(?i)capability|\bsm_?\d\d|\bgfx\d|\bGPUs?\b|(?:CUDA|HIP) error|CUBLAS_|out of resource|\bNPU\b"
+    r"|unsupported arch|fa_version|socversion",
     "cpu": r"Illegal instruction|SIGILL|\bAVX",
     "--dtype": r"(?<![_.-])dtype|float16",
     MODEL: r"(?i)checkpoint|config\.json|safetensors|tokenizer|\bweights?\b|architecture"
-    r"|\brepo(?:sitory|_id)?\b|quantiz|\bmodel\b|gguf|\blayers\.\d|size mismatch|size of tensor"
+    r"|\brepo(?:sitory|_id)?\b|quantiz|\bmodels?\b|gguf|\blayers\.\d|size mismatch|size of tensor"
     r"|reduction dim|shapes cannot be multiplied|shape '\[|exceeds dimension size|head.(?:size|dim)|vocab"
-    r"|enum ModelWrapper",
+    r"|enum ModelWrapper|HFValidationError",
 }
 # The kernel's way to end a process that takes too much of the host's memory. An echo may give this code too.
 _KILLED = re.compile(r"(?:exit ?code|died|terminated with|proc\(s\): \{'\w+')\W{1,4}-9\b|exited with code 137")

@@ -72,7 +72,11 @@ class Paste:
 
     def snapshot(self) -> Snapshot:
         """The whole text as one launch."""
-        return self._snapshot(self._lines)
+        snapshot = self._snapshot(self._lines)
+        launched = [snapshot.launch.engine] if snapshot.launch else []
+        shown = [*launched, *(name for name in engines.NAMES if name in snapshot.packages), engines.DEFAULT.name]
+        snapshot.log.quoted = self._services.chosen().quoted(shown[0])
+        return snapshot
 
     def _has_launch(self, places: range) -> bool:
         lines, ledger = self._lines[places.start : places.stop], Ledger(self._ledger.lexicon)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ class Lexicon(NamedTuple):
     find_device: FindDevice
     vendors: tuple[Vendor, ...]
     watched: privacy.Watched
+    quoted_errors: Callable[[str, Sequence[str]], list[str]]  # of an engine, among these lines
 
 
 class Line(NamedTuple):

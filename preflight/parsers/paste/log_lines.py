@@ -33,6 +33,11 @@ _HEADER = "Traceback (most recent call last)"
 _TITLE = re.compile(r"|Exception Group |\w+(?:Error|Exception) +|╭─+ ")
 _CUT_FRAME = re.compile(r'File(?: "[^"]*(?:"(?:,(?: l?i?n?e?)?)?)?| )?$')
 _NEW_ENTRY = re.compile(r'\s*(?:File "|Traceback \(|[\w.]+(?:Error|Exception): )')
+# A chat or a form runs the lines of a traceback together.
+_RUN_TOGETHER = re.compile(r"(?:, line \d+, in \S+ |^ *raise [\w.]+\().{0,2000}? [\w.]+(?:Error|Exception): ")
+_JOINTS = re.compile(
+    r'(, line \d+, in \S+) +| (?=File "[^"]{1,500}", line \d)|(?<!raise) (?=[\w.]+(?:Error|Exception): )'
+)
 _NARROWEST, _LONGEST = 40, 4000
 
 
@@ -92,10 +97,13 @@ class Unwrapper:
 
 
 def _inner_lines(text: str) -> list[str]:
-    """Docker's own log files and structured loggers keep each entry as a JSON object."""
+    """Docker's own log files and structured loggers keep each entry as a JSON object, or escape its line ends."""
     if text.startswith('{"') and (text.startswith('{"log":') or _HEADER in text):
         with contextlib.suppress(ValueError, RecursionError):
             entry = json.loads(text)
             inner = entry.get("log") or next((one for one in entry.values() if _HEADER in str(one)), "")
             return [clean(line) for line in str(inner).splitlines()]
-    return text.replace('\\"', '"').split("\\n") if _HEADER + ":\\n" in text else [text]
+    if _HEADER + ":\\n" in text:
+        return text.replace('\\"', '"').split("\\n")
+    is_joined = ("Error: " in text or "Exception: " in text) and _RUN_TOGETHER.search(text)
+    return _JOINTS.sub(r"\1\n", text).splitlines() if is_joined else [text]

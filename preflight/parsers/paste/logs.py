@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 
 from preflight import engines
 from preflight.model.hardware import GIB
@@ -28,16 +29,19 @@ _ERROR = re.compile(
     r"(?:Error|Exception)\b|ERROR:| fatal\b|[Ee]rror[:,] |error \d|what\(\):|undefined symbol|Aborted"
     r"|Segmentation fault"
     r"|Bus error|_STATUS_"
-    r"|ServerClosed|not supported|too old|[Ff]ailed to|failed$|out of memory|\bOOM\b|Illegal instruction|not found \("
+    r"|ServerClosed|not supported|too old|[Ff]ailed to|failed$|failed with"
+    r"|out of memory|\bOOM\b|Illegal instruction|not found \("
     r"|cannot find -l|sh: .{1,200}: not found"
     r"|[Aa]ssertion|access fault|invalid (?:argument|usage)|[Uu]nsupported|(?:does not|doesn't|only) support"
     r"|CUDA initialization: |not compatible|does not match| must (?:be|have) "
-    r"|\b[Cc]annot |No module named|has no attribute"
+    r"|\b[Cc]annot |[Nn]o module named| not (?:available|divisible)|has no attribute"
     r"|^(?:Invalid|Unknown|Unrecognized|Unexpected|Unable to|Could not) [a-z]"
 )
 # What a line without a level says when it is an error, or a part of a traceback.
 _GRAVE = re.compile(r'\s|File "|During handling|The above exception|.*?(?:Traceback \(|(?:Error|Exception)\b)')
 _SOURCE_LINE = ("assert ", "raise ", "except ", 'File "', "#", "return ", "^", "echo ", "grep ")
+_NO_MESSAGE = (*_SOURCE_LINE, '"', "'", 'f"')  # a string in the code may be the message that it did not raise
+_ASSERTION = re.compile(r"(?:-+> ?\d+ +)?assert (\S.*)")
 _SETTING = re.compile(r"(?<![\w.-])'?(\w{1,40})(?:=|': )['\"]?([\w./-]{1,200})['\"]?[,})]")
 _SHARED_SETTINGS = (
     "model", "model_tag", "tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size", "max_model_len",
@@ -68,12 +72,18 @@ _FINISHED = tuple(sign for engine in engines.ALL for sign in engine.log.finished
 _STALLS = tuple(sign for engine in engines.ALL for sign in engine.log.stalls)
 _NO_CUDA = "UserWarning: CUDA initialization: "
 _MOST_ERRORS = 200
+_MOST_REMARKS, _LONGEST_REMARK = 300, 600
 
 
 def uncarried(text: str) -> str:
     """Without the level that hides an error inside an ordinary line."""
     found = _CARRIER.match(text) if "INFO" in text and ("ERROR " in text or text.startswith("INFO 2")) else None
     return text[found.end() :] if found else text
+
+
+def _message(text: str) -> str:
+    found = _AFTER_LEVEL.search(text, 0, 200)
+    return text[found.end() if found else 0 :].strip()
 
 
 class LogReader:
@@ -88,6 +98,7 @@ class LogReader:
         self._banners: set[str] = set()
         self._has_own_lines = False  # with a worker's prefix, or with an engine's sign of work
         self._last = ""  # the last line that a logger wrote
+        self._remarks: deque[str] = deque(maxlen=_MOST_REMARKS)  # the last lines that may quote an error
 
     @property
     def shows_engine(self) -> bool:
@@ -119,6 +130,7 @@ class LogReader:
                 self.framed = frame[1]
             if _ERROR.search(text.partition(" # ")[0]):
                 self._error(text)
+            self._remarks.append(text[:_LONGEST_REMARK].partition(" # ")[0])
         else:
             self._crashes.went_on(is_progress=level == "INFO")
         if not _OF_INTEREST.search(text):
@@ -157,11 +169,26 @@ class LogReader:
         roots = [raised.error for raised in crash.chain] if crash and crash.outcome != "survived" else []
         if not crash and not self.log.served and any(sign in self._last for sign in _STALLS):
             roots.append(f"The log stops at: {scrub_output(self._last.rpartition('] ')[2][:200])}")
-        elif not crash and not self.log.served and self.framed and not self._errors:
+        elif not crash and not self.log.served and self.framed:
             roots.append("The traceback ends before its error.")
         errors = self._errors | dict.fromkeys(roots, bool(crash and crash.outcome == "restarted"))
         self.log.errors, self.log.outlived = list(errors), [line for line in errors if errors[line]]
         return self.log
+
+    def quoted(self, engine: str) -> list[str]:
+        """What the matrix knows for an error, where no traceback and no working server says more."""
+        if self.log.crash or self.log.served:
+            return []
+        lines = (_message(text) for text in self._remarks)
+        said = [text for text in lines if text and not text.startswith(_NO_MESSAGE) and "Warning: " not in text]
+        found = self.ledger.lexicon.quoted_errors(engine, said) if said else []
+        return [*map(scrub_output, found + self._failed_assertion())]
+
+    def _failed_assertion(self) -> list[str]:
+        """An assertion that ends the text, or that a notebook's arrow points at. Any other may be a script's own."""
+        lines = [_message(text) for text in self._remarks if text.strip(" `")]
+        marked = [text for text in lines if text.startswith("-") and _ASSERTION.match(text)]
+        return [f"AssertionError: {found[1]}" for found in map(_ASSERTION.match, marked or lines[-1:]) if found][-1:]
 
     def end_file(self) -> None:
         self._crashes.went_on(is_progress=False)
@@ -184,10 +211,9 @@ class LogReader:
         self._banners.add(kind)
 
     def _error(self, text: str) -> None:
-        if found := _AFTER_LEVEL.search(text, 0, 200):
-            text = text[found.end() :]
+        text = _message(text)
         # torch goes on after this warning, so its reason must not be taken for an error that ended the launch.
-        text = "torch warns of its CUDA initialization." if _NO_CUDA in text else text.strip()[:1000]
+        text = "torch warns of its CUDA initialization." if _NO_CUDA in text else text[:1000]
         if text.startswith(_SOURCE_LINE) or "Warning: " in text:
             return
         if text in self._errors:

@@ -28,9 +28,10 @@ _DEATH = re.compile(
     r"(?:\S{1,200}: line \d+: +\d+ )?(?:Segmentation fault|Illegal instruction|Bus error|Aborted|Killed"
     r"|Floating point exception)(?:$| {2,}| ?\(core dumped\))"
     r"|Fatal Python error: |terminate called after throwing|LLVM ERROR: |!+ Segfault encountered|Reason: +OOMKilled"
-    rf"|(?:(?:{_PROGRAMS})(?: \w+)?|[\w.]{{1,60}}\.py|python[\d.]* -m [\w.]{{1,100}})(?: serve)?: error: "
+    rf"|(?:(?:{_PROGRAMS})(?: \w+)?|[\w.]{{1,60}}\.py|python[\d.]* -m [\w.]{{1,100}})(?: serve)?: ?error: ?"
     r"|\S{0,200}python[\d.]*: (?:No module named|Error while finding module|symbol lookup error|error while loading)"
     rf"|(?:\S{{1,200}}: (?:line )?(?:\d+: )?)(?:exec: )?(?:{_PROGRAMS}): (?:(?:command )?not found|Permission denied)"
+    rf"|\S{{0,200}}(?:{_PROGRAMS}): \S{{1,200}}python[\d.]*: (?:bad interpreter|Permission denied|No such file)"
     r"|(?:docker: )?Error response from daemon: |exec \S{1,200}: exec format error"
     r"|Error: failed to (?:create|start) container|\S{1,100} exited with code 13[2459]$"
     r"|(?:CUDA|HIP) error: [a-z]"  # torch's message, which people often quote without its class
@@ -38,8 +39,9 @@ _DEATH = re.compile(
 # What native code prints, and messages that people quote without their class. Inside a traceback they are its text.
 _ALONE = re.compile(
     r"(?:Value error|Assertion failed), \S|(?:Failed: )?(?i:cuda|nccl) (?:driver )?(?:error|failure)[: ] ?[\w/'.]"
-    r"|Memory access fault by GPU|(?:Error: )?(?:ptxas|nvcc) fatal +: |\S{1,300}:\d+: .{0,400}Assertion [`'].+ failed"
-    r"|unrecognized arguments: -|(?:\w+\.)+\w+Error$|AssertionError$|what\(\): |Search for `(?:cuda|hip)Error\w"
+    r"|Memory access fault by GPU|(?:Error: )?(?:ptxas|nvcc) fatal *: |\S{1,300}:\d+: .{0,400}Assertion [`'].+ failed"
+    r"|unrecognized arguments: -|(?:\w+\.)+\w+Error$|(?:AssertionError|SIG(?:ILL|SEGV|BUS))$"
+    r"|what\(\): |Search for `(?:cuda|hip)Error\w"
 )
 _CODE = re.compile(r"assert |if .*:$|return |[a-z_][\w.]* = ")  # a line that was quoted without its frame
 _CAUSE, _CONTEXT = "The above exception was the direct cause", "During handling of the above exception"
