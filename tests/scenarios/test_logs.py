@@ -312,6 +312,107 @@ no_cuda.warns("torch only warns", Text(BANNER + NO_CUDA), confirmed=True, verdic
 cut = table.about("traceback-cut-short")
 cut.warns("the error is missing", log("", "vllm/a.py f", before=BANNER), confirmed=True)
 cut.quiet("the server came up", log("", "vllm/a.py f", before=BANNER, after=UP))
+cut.warns("another line has a word of errors", log("", "vllm/a.py f", after="x not supported\n"), confirmed=True)
+
+WINDOWS = Text(
+    'Traceback (most recent call last):\n  File "C:\\v\\Lib\\site-packages\\vllm\\a.py", line 1, in <module>\n'
+    "ModuleNotFoundError: No module named 'vllm._C'\n"
+)
+SHORT_LIST = "vllm    0.11.0\ngcc    12.2.0\nacme-cache    1.0\n\n"
+UNLOADED = "OSError: Could not load this library: /v/site-packages/torchcodec/libcore.so"
+for name, given, subjects, shows in [
+    ("the engine on Windows", WINDOWS, "vllm windows", "Windows"),
+    ("a module of Unix", missing("resource"), "vllm windows", "resource"),
+    ("the engine's compiled part on Linux", missing("vllm._C"), "vllm", "damaged"),
+    ("a caller in a short list", Text(f"{SHORT_LIST}ImportError: No module named 'vllm.new'"), "acme-cache vllm", ""),
+    ("a file that torch cannot load", Text(UNLOADED), "torchcodec torch", ""),
+    (
+        "a library that such a file needs",
+        log("OSError: libavutil.so.59: cannot open shared object file", before=f"{UNLOADED}\n"),
+        "libavutil.so.59 torchcodec vllm LD_LIBRARY_PATH",
+        "",
+    ),
+    ("a library whose error is cut", Text("ImportError: libacme.so.3"), "libacme.so.3 LD_LIBRARY_PATH", ""),
+    (
+        "a traceback on one line",
+        Text(f'Traceback (most recent call last): File "{SITE}/gguf/a.py", line 1, in <module> f() OSError: no data'),
+        "gguf",
+        "imported",
+    ),
+    (
+        "pytest's frames",
+        Text(
+            f"{SITE}/gguf/a.py:3: in <module>\n    numpy.old\nE   AttributeError: module 'numpy.a' has no attribute 'b'"
+        ),
+        "numpy gguf",
+        "",
+    ),
+]:
+    package.fails(name, given, subjects=subjects, shows=shows, confirmed=True)
+
+LAUNCHED = f"{BANNER}vllm serve org/m\n"
+no_blocks, NO_BLOCKS = table.about("kv-cache-none"), "No available memory for the cache blocks"
+no_blocks.warns("only its words", Text(BANNER + NO_BLOCKS), verdict="warn")
+no_blocks.warns("its words, wrapped in a sentence", Text(f"{BANNER}It said no available memory\nfor the cache blocks."))
+no_blocks.quiet("its words in a comment", Text(f"{LAUNCHED}export A=1 # or else: {NO_BLOCKS}"), verdict="pass")
+no_blocks.quiet("its words, and a server", Text(f"{NO_BLOCKS}\n{LAUNCHED}{UP}"), verdict="pass")
+no_blocks.quiet(
+    "its words in a warning", Text(f"{LAUNCHED}WARNING 05-11 09:30:01 [a.py:1] {NO_BLOCKS}"), verdict="pass"
+)
+table.about("weights-do-not-match").warns(
+    "without the class that its sign has", Text(BANNER + "Following weights were not initialized from checkpoint")
+)
+table.about("crash-refused").warns(
+    "only the words of the engine's own message",
+    Text(BANNER + "Chunked MM input disabled but max_tokens_per_mm_item (9) is larger than 8"),
+    subjects="--max-num-batched-tokens vllm",
+)
+table.about("crash-refused").fails(
+    "a keyword that Ray refuses",
+    Text("ValueError: Unknown engine argument: task"),
+    subjects="--task vllm",
+    confirmed=True,
+)
+table.about("interpreter-not-usable").fails(
+    "the shell's error", Text("/v/bin/vllm: /v/bin/python3: Permission denied"), confirmed=True
+)
+table.about("weights-do-not-match").fails(
+    "under a plugin",
+    Text("vllm    0.21.0\nvllm-acme    1.0\n\nValueError: There is no module or parameter named 'a'"),
+    subjects="model vllm vllm-acme",
+    confirmed=True,
+)
+table.about("attention-backend-invalid").fails(
+    "the error repeats a value of the launch",
+    Text("vllm serve a/b --kv-cache-dtype fp8_ds_mla\n\nValueError: No valid attention backend found for fp8_ds_mla"),
+    subjects="--attention-backend gpu model --kv-cache-dtype",
+    confirmed=True,
+)
+
+unknown.warns("an assertion ends the text", Text(BANNER + "assert rows >= batch\n"), shows="rows")
+unknown.warns("a notebook points at an assertion", Text(BANNER + "-> 17     assert rows\n   18 go()\n"), shows="rows")
+unknown.quiet("an assertion in a script", Text(LAUNCHED + "assert rows\nprint(rows)\n"), verdict="pass")
+unknown.warns("a refusal ends the text", Text(BANNER + "odd tiles are not supported\n"), hides="died", confirmed=True)
+unknown.quiet("a person ends the text", Text(LAUNCHED + "FP8 is not supported, so I use AWQ\n"), verdict="pass")
+unknown.quiet("a field ends the text", Text(LAUNCHED + "Vulnerability Itlb: VMX unsupported\n"), verdict="pass")
+unknown.fails(
+    "the launch changes a part",
+    log("RuntimeError: odd", "vllm/a.py f", before="vllm serve a/b --block-size 32\n"),
+    subjects="vllm --block-size",
+    confirmed=True,
+)
+unknown.fails(
+    "a library was loaded just before a native crash",
+    Text(f"import {SITE}/aiter/jit/norm.so\nSegmentation fault\n"),
+    subjects="VLLM_ROCM_USE_AITER amd-aiter vllm aiter",
+    confirmed=True,
+)
+unknown.fails(
+    "the message names a package",
+    log("ValueError: odd xgrammar state", "vllm/a.py f"),
+    subjects="vllm xgrammar",
+    confirmed=True,
+)
 
 
 @table.parametrize

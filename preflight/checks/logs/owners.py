@@ -25,6 +25,8 @@ _CALLERS = (
     "/torch/_ops.py",
     "/pydantic/_internal/_dataclasses.py",
 )
+_NO_PLUGINS = ("-flash-attn", "-kernel", "-router")
+_TOOL = re.compile(r"(?:nvidia-.*|.*-smi|gcc|clang|cmake|conda|cuda|docker|pip|uv)$")
 _SHORT_LIST = 8  # someone who lists no more packages than this has picked those that take part
 
 
@@ -96,12 +98,16 @@ class Owners:
         thrower = [one for one in throwers if one in self.known][:1]
         return [*thrower, *(self.in_frames(raised.frames) or ([owner] if owner and owner in self.known else []))]
 
-    def additions(self) -> list[str]:
-        """The engine's plugins that the text lists, and what else a short list has that no stock install has."""
-        listed = self._ctx.snapshot.packages
-        others = [name for name, package in listed.items() if name not in self.stock and not package.provides]
-        plugins = [name for name in others if name.startswith(f"{self.engine}-") and "flash-attn" not in name]
-        return (plugins or (others if len(listed) <= _SHORT_LIST and len(others) <= 2 else []))[:2]
+    def plugins(self) -> list[str]:
+        """The engine's plugins that the text lists, as far as their names show it."""
+        listed = (name for name, package in self._ctx.snapshot.packages.items() if not package.provides)
+        return [name for name in listed if name.startswith(f"{self.engine}-") and not name.endswith(_NO_PLUGINS)]
+
+    def callers(self) -> list[str]:
+        """What may have imported the engine, when no frame shows it."""
+        listed, tracked = self._ctx.snapshot.packages, {*self.stock, *self._ctx.matrix.releases.names()}
+        others = [name for name in listed if name not in tracked and not _TOOL.match(name)]
+        return (self.plugins() or (others if len(listed) <= _SHORT_LIST else []))[:2]
 
     def named(self, message: str) -> list[str]:
         """The distributions that a message names outside its paths, in its order."""

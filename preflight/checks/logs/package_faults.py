@@ -23,6 +23,7 @@ _NO_ATTRIBUTE = re.compile(r"(?:module |(?='\w+\.))'([\w.]+)'(?: from '[^']+'| o
 _FILE = re.compile(r"[('](/[^()']+\.py)[)']")
 _NO_LIBRARY = re.compile(
     r"([\w+.-]+\.so[\d.]*): cannot open shared object|(lib[\w+.-]+\.so)\S* not found in the system"
+    r"|ImportError: (lib[\w+-]+\.so[\d.]*)$"
 )
 _UNLOADED = re.compile(r"Could not load this library: (\S+)")
 _NO_SYMBOL = re.compile(r"(\S+\.so[\d.]*): undefined symbol: (\w+)")
@@ -169,7 +170,7 @@ class _Inquiry:
         summary = f"{label(owner)} lacks {what}" + (f", which {label(user)} needs" if user else "")
         # The engine, its framework and Python are rarely moved for the sake of another package.
         is_fixed = owner in (PYTHON, self._owners.engine, self._ctx.engine.framework[0])
-        if is_fixed and not user and owner != PYTHON and (added := self._owners.additions()):
+        if is_fixed and not user and owner != PYTHON and (added := self._owners.callers()):
             advice = f"If {added[0]} asked for it, install a release of {added[0]} that is made for this {owner}."
             return self._fault([*added, owner], summary, advice)
         if user and user != self._owners.engine and is_fixed:
@@ -179,7 +180,7 @@ class _Inquiry:
     def _library(self) -> Fault | None:
         if not (found := _NO_LIBRARY.search(self._error)):
             return None
-        library = found[1] or found[2]
+        library = found[found.lastindex or 0]
         wheels = self._owners.of_library(library)
         source = f"Reinstall {' or '.join(wheels)}" if wheels else "Install the package that has it"
         advice = f"{source}, or add the folder of {library} to LD_LIBRARY_PATH."

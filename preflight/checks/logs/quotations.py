@@ -21,6 +21,7 @@ _NATIVE = re.compile(r"\.(?:cuh?|cpp|cc|hpp|h)\b|^\W{0,4}(?i:error|fatal|failed)
 _OF_AN_IMPORT = re.compile(
     r"\W{0,3}(?:[Nn]o module named|cannot import name|module '|'\w+' object has no|\S+\.so[\d.]*: )"
 )
+_UNKNOWN = "the text has what reads as an error, and its cause is not known"
 
 
 def suspected(ctx: Context, owners: Owners, made: list[Claim]) -> list[Claim]:
@@ -53,5 +54,6 @@ def _reasoned(ctx: Context, owners: Owners, errors: list[str], quoted: list[str]
     if not error:
         return []
     claim = explained(ctx, owners, Raised(error)) or unknown(ctx, owners, Raised(error))
+    claim = replace(claim, summary=_UNKNOWN) if claim.id == "crash-unknown" else claim
     why = ["The text only quotes this error in a sentence."] if error == said else []
     return [replace(claim, evidence=[*claim.evidence, *why])]

@@ -35,7 +35,7 @@ def sharpened(ctx: Context, owners: Owners, claim: Claim) -> Claim:
     evidence = [*claim.evidence, *refusals.releases_with(ctx, raised.error)]
     if not flags and (given := next((one for one in leads.by_value(ctx, raised) if one.setting not in subjects), None)):
         subjects, evidence = [*subjects, given.setting or ""], [*evidence, given.reason]
-    if owners.engine in subjects and (plugins := [one for one in owners.additions() if one.startswith(owners.engine)]):
+    if owners.engine in subjects and (plugins := owners.plugins()):
         subjects, evidence = [*subjects, plugins[0]], [*evidence, f"{plugins[0]} replaces parts of {owners.engine}."]
     claim = replace(claim, subjects=few(subjects), evidence=evidence)
     if claim.subjects[0] in _OF_ONE_KERNEL:
@@ -134,12 +134,15 @@ def _suspects(
         *(owners.of_library(status[1])[:1] if status else ()),
         *(one for lead in found for one in lead.packages),
     ]
-    # Without frames, the error may be that of this device's plugin, or of another package that calls the engine.
+    # Without frames, the error may be that of a plugin, such as the one that brings the kernels for this device.
     plugin = [] if ctx.runs_engine_kernels or not ctx.vendor_record else [ctx.vendor_record.plugin]
-    callers = [*filter(None, plugin), *owners.additions()][:1]
+    callers = [*filter(None, plugin), *owners.plugins()][:1]
     unseen = [] if owners.in_frames(raised.frames) else [*callers, ctx.engine_name or owners.engine]
     best = [*first, *raisers[:1], *settings[:1], *suppliers[: 1 if len(first) + len(unseen) < 3 else 0], *unseen]
-    return few([*best, *suppliers[:1], *topics[:2], *raisers[1:2], *settings[1:2], *suppliers])
+    # The framework's name is in many messages as that of a type.
+    said = "" if raised.is_echo else refusals.without_appendix(raised.error).partition(": ")[2][:400]
+    named = [name for name in owners.named(said) if name != ctx.engine.framework[0]][:1]
+    return few([*best, *suppliers[:1], *topics[:2], *named, *raisers[1:2], *settings[1:2], *suppliers])
 
 
 def _reasons(found: list[leads.Lead], claim: Claim) -> list[str]:

@@ -13,8 +13,10 @@ from preflight.model.launch import is_unfilled
 from preflight.model.packages import Catalog
 from preflight.model.snapshot import Raised
 
-_REFUSED = re.compile(r"(?:^|error: )unrecognized arguments:(.*)|error: (?:argument|ambiguous option:) (\S+)")
-_KEYWORD = re.compile(r"(?:Engine|Server)Args\.__init__\(\) got an unexpected keyword argument '(\w+)'")
+_REFUSED = re.compile(r"(?:^|error: ?)unrecognized arguments:(.*)|error: (?:argument|ambiguous option:) (\S+)")
+_KEYWORD = re.compile(
+    r"(?:(?:Engine|Server)Args\.__init__\(\) got an unexpected keyword argument '|Unknown engine argument: )(\w+)"
+)
 _FLAG = re.compile(r"(?<![\w-])--[A-Za-z][\w-]*")
 _TYPED = re.compile(rf"{_FLAG.pattern}|(?<!\S)-[a-z]+-[\w-]+")  # also a long flag that has lost a hyphen
 _VARIABLE = re.compile(r"(?<![\w.])[A-Z][A-Z0-9]+(?:_[A-Z0-9]+)+\b")

@@ -42,6 +42,12 @@ _GRAVE = re.compile(r'\s|File "|During handling|The above exception|.*?(?:Traceb
 _SOURCE_LINE = ("assert ", "raise ", "except ", 'File "', "#", "return ", "^", "echo ", "grep ")
 _NO_MESSAGE = (*_SOURCE_LINE, '"', "'", 'f"')  # a string in the code may be the message that it did not raise
 _ASSERTION = re.compile(r"(?:-+> ?\d+ +)?assert (\S.*)")
+# A text that ends with such a short line ends with an error, unless a person or a field of a report is speaking.
+_LAST_WORDS = re.compile(
+    r"(?=.{12,300}$)[^:|]*(?:not (?:supported|divisible|implemented)|failed to|does not match|[Uu]nsupported"
+    r"|[Aa]ssertion)[^?]*"
+)
+_IN_PERSON = re.compile(r"(?i)\b(?:I|we|my|our|you|but|so|if|when|because|works?|since)\b")
 _SETTING = re.compile(r"(?<![\w.-])'?(\w{1,40})(?:=|': )['\"]?([\w./-]{1,200})['\"]?[,})]")
 _SHARED_SETTINGS = (
     "model", "model_tag", "tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size", "max_model_len",
@@ -180,9 +186,12 @@ class LogReader:
         if self.log.crash or self.log.served:
             return []
         lines = (_message(text) for text in self._remarks)
-        said = [text for text in lines if text and not text.startswith(_NO_MESSAGE) and "Warning: " not in text]
+        said = [
+            text for text in lines if text.strip("`") and not text.startswith(_NO_MESSAGE) and "Warning: " not in text
+        ]
         found = self.ledger.lexicon.quoted_errors(engine, said) if said else []
-        return [*map(scrub_output, found + self._failed_assertion())]
+        last = [text for text in said[-1:] if _LAST_WORDS.fullmatch(text) and not _IN_PERSON.search(text)]
+        return [*map(scrub_output, found or self._failed_assertion() or last)]
 
     def _failed_assertion(self) -> list[str]:
         """An assertion that ends the text, or that a notebook's arrow points at. Any other may be a script's own."""

@@ -14,12 +14,13 @@ from preflight.parsers.paste.log_lines import Printed
 _FRAME = re.compile(r'File "([^"]{1,500})"(?:, line ?[\d.]+|(?<=\.py"))(?:, in (\S{1,100}))?')
 # As IPython, Colab and rich write a frame. A notebook makes a link of the path.
 _OTHER_FRAME = re.compile(r"(?:File )?\[?([~/][^\s:\]]{1,500}\.py)(?::\d+)?(?:\]\(\S*\))?,? in (?:\w+\.)*([\w<>]+)")
+_TEST_FRAME = re.compile(r"([\w./-]{1,500}\.py):\d+: in ([\w<>]+)$")  # pytest's, which puts an E before the error
 _EXCEPTION = re.compile(r"((?:[\w<>]{1,60}\.){0,9})(_?[A-Za-z]\w{1,80})(?:\(\w{1,80}\))?(?::(?: |$)|$)")
 _ERROR_NAME = re.compile(r"\w(?:Error|Exception)$|^NVMLError_|^ServerClosed$")
 _ERROR_MODULES = (".exc.", ".errors.", ".exceptions.")
 # People put a label or code marks before an error that they quote.
 _LABEL = re.compile(
-    r"(?:- )?(?:[*`]{0,2}(?i:error|exception)[*`]{0,2}: ?[*`]{0,3} ?|[*`]{1,2})(?=[\w.]+(?:Error|Exception): )"
+    r"(?:- )?(?:E {3,}|[*`]{0,2}(?i:error|exception)[*`]{0,2}: ?[*`]{0,3} ?|[*`]{1,2})(?=[\w.]+(?:Error|Exception): )"
 )
 _ORDINARY = re.compile(r"\b(?:INFO|WARNING|DEBUG)\b")
 _PROGRAMS = "|".join(re.escape(engine.name) for engine in engines.ALL)
@@ -109,7 +110,7 @@ class Tracebacks:
         line = line._replace(text=line.text[label.end() :].rstrip("`*")) if (label := _LABEL.match(line.text)) else line
         text = line.text
         process.since += bool(text)
-        frame = _FRAME.match(text) or _OTHER_FRAME.match(text)
+        frame = _FRAME.match(text) or _OTHER_FRAME.match(text) or _TEST_FRAME.match(text)
         if frame or "Traceback (most recent call" in text[:50]:
             trace = self._open(process, line) if process.frames is None or not frame else process.trace
             process.since = 0
@@ -149,7 +150,8 @@ class Tracebacks:
             process.previous = process.trace.heading  # Errors that are printed in a row have one occasion.
         trace = self._open(process, line) if is_alone or process.trace is None else process.trace
         raised = Raised(line.text[:_LONGEST_MESSAGE], list(process.frames or ()), process.code)
-        if is_alone and _CODE.match(process.previous):
+        # A crash of native code has no frames, and what was printed last may show where it was.
+        if is_alone and (_CODE.match(process.previous) or (_DEATH.match(line.text) and ".so" in process.previous)):
             raised.code = process.previous
         trace.is_request |= bool(_REQUEST.search(raised.error))
         # An error that was being handled is often an expected one, so the next one comes before it.
