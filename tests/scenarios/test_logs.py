@@ -413,6 +413,18 @@ unknown.fails(
     subjects="vllm xgrammar",
     confirmed=True,
 )
+unknown.warns(
+    "a class without its colon", Text(BANNER + "KeyError 'layers.1.gate'"), subjects="model vllm", confirmed=True
+)
+unknown.fails(
+    "the Hub refuses", log("HTTPError: 401 Client Error", "vllm/a.py f"), subjects="HF_TOKEN vllm", confirmed=True
+)
+package.warns(
+    "the linker wants a file by its whole name",
+    Text(BANNER + "/usr/bin/ld: cannot find -l:libcuda.so.1"),
+    subjects="libcuda.so.1 LIBRARY_PATH",
+    confirmed=True,
+)
 
 
 @table.parametrize

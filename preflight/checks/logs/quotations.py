@@ -15,7 +15,7 @@ from preflight.model.snapshot import Log, Raised
 
 _IN_A_SENTENCE = re.compile(
     r'(["`])([\w.]+(?:Error|Exception): .+?)\1|(?<![\w.])((?:[\w.]+Error|[\w.]*Exception): \S.{7,})'
-    r"|^(\w+Error (?:in|when|while|during|at|on|from|with) .+|Import Error: .+|Worker failed with error .+)"
+    r"|^(\w+Error (?:(?:in|when|while|during|at|on|from|with) |['\"]).+|Import Error: .+|Worker failed with error .+)"
 )
 _NATIVE = re.compile(r"\.(?:cuh?|cpp|cc|hpp|h)\b|^\W{0,4}(?i:error|fatal|failed)\b|(?i: not (?:supported|available))")
 _OF_AN_IMPORT = re.compile(

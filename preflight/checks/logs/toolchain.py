@@ -12,7 +12,7 @@ _NO_PROGRAM = re.compile(
     r"(?:^FileNotFoundError:|\[Errno 2\]) .{0,60}: '(?:[^' ]*/bin/)?([\w+.-]+)'|sh: .{0,200}?([\w+.-]+): not found"
 )
 _NO_HEADER = re.compile(r"fatal error: '?([\w/.+-]+?)'?:? (?:No such file|file not found)")
-_NO_LIBRARY = re.compile(r"cannot find -l([\w+.-]+)")
+_NO_LIBRARY = re.compile(r"cannot find -l(:?)([\w+.-]+)")
 
 
 def find(owners: Owners, raised: Raised, beside: list[str]) -> Fault | None:
@@ -26,10 +26,8 @@ def find(owners: Owners, raised: Raised, beside: list[str]) -> Fault | None:
             toolkit = ["nvcc"] if found[1].startswith(("cu", "nv")) else []
             return Fault([found[1], *toolkit, *user], f"the compiler cannot find the header {found[1]}", advice)
         if found := _NO_LIBRARY.search(line):
-            library = f"lib{found[1]}.so"
-            advice = (
-                f"Add the folder of {library} to LIBRARY_PATH. The linker needs that name, with no number after it."
-            )
+            library = found[2] if found[1] else f"lib{found[2]}.so"  # After a colon comes the file's whole name.
+            advice = f"Add the folder of {library} to LIBRARY_PATH. The linker needs exactly that name."
             return Fault([library, "LIBRARY_PATH", *user], f"the linker cannot find {library}", advice)
         if is_build and (found := _NO_PROGRAM.search(line)):
             program = found[1] or found[2]

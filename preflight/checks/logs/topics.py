@@ -16,6 +16,7 @@ _TOPICS = {
     r"|(?<!type of )KV cache(?! d?type)",
     "HOME": r"(?:Permission denied|Read-only file system): '(?:/root|/home/[^/]+|/nonexistent)?/\.\w",
     "disk": r"No space left|Disk quota|Read-only file system|Permission denied|Stale file handle",
+    "HF_TOKEN": r"\b40[13] Client Error|GatedRepoError",
     "TRITON_CACHE_DIR": r"/\.triton\b",
     "network": r"DistNetworkError|DistStoreError|ZMQError|gaierror"
     r"|Connection\w*Error|ConnectTimeout|(?:SSL|Proxy)Error"
