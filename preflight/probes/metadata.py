@@ -20,7 +20,7 @@ from preflight.probes.root import Root
 LARGEST_HEADER = 1 << 20
 _ZIPPED_RECORD = re.compile(r"[^/]+\.dist-info/METADATA|(?:[^/]+\.egg-info|EGG-INFO)/PKG-INFO")
 _MOST_ZIPPED = 2000
-_FIELDS = ("name:", "version:", "requires-")
+_USED_LINE = re.compile(r"\n(?i:name:|version:|requires-)(?!.*extra ==).*")
 
 
 class Record(importlib_metadata.Distribution):
@@ -97,8 +97,7 @@ def in_archive(root: Root, path: str) -> list[Package]:
 
 def _header(text: str) -> str:
     """Only the fields that we use. The description, the licence's text and the extras are nearly all of the file."""
-    lines = text.partition("\n\n")[0].split("\n")
-    return "\n".join(line for line in lines if line.lower().startswith(_FIELDS) and "extra ==" not in line)
+    return "".join(_USED_LINE.findall("\n" + text.partition("\n\n")[0])).lstrip()
 
 
 def _of_header(header: bytes) -> Record:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
 import re
-from fnmatch import fnmatchcase
 
 from preflight.model import versions
 from preflight.probes.loader import Loader
@@ -36,6 +36,8 @@ def preloaded(global_deps: str, loader: Loader) -> list[str]:
         patterns = re.findall(rf'\n +\("\w+", {_PATTERN}\),', source)
     else:
         patterns = re.findall(rf'\n +_preload_cuda_deps\("\w+", {_PATTERN}\)', source)
-    files = [os.path.join(folder, name) for folder in loader.fallback for name in sorted(root.names(folder))]
-    firsts = (next((file for file in files if fnmatchcase(os.path.basename(file), one)), None) for one in patterns)
-    return list(filter(None, firsts))
+    files: dict[str, str] = {}
+    for folder in loader.fallback:
+        for name in sorted(root.names(folder)):
+            files.setdefault(name, os.path.join(folder, name))
+    return [files[name] for pattern in patterns for name in fnmatch.filter(files, pattern)[:1]]
