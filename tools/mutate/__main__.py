@@ -29,7 +29,16 @@ TARGETS = (
     "preflight/engines/*/checks/**/*.py",
     "preflight/judging/severity.py",
 )
-TESTS = ("tests/scenarios", "tests/checks", "tests/probes/test_deep.py", "tests/probes/test_import_proof.py")
+# The tests that are about the checks. The others would only make each run slower.
+TESTS = (
+    "tests/scenarios",
+    "tests/checks",
+    "tests/judging",
+    "tests/plan",
+    *(f"tests/parsers/test_{name}.py" for name in ("crashes", "sglang_reports")),
+    *(f"tests/probes/test_{name}.py" for name in ("deep", "deep_sglang", "import_proof", "opened", "sglang_installs")),
+    "tests/probes/test_values.py",
+)
 _PYTEST = ("-m", "pytest", "-x", "-q", "--tb=line", "-p", "tools.mutate.plugin", "--disable-plugin-autoload")
 
 
