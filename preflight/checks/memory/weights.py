@@ -12,6 +12,7 @@ from preflight.model.checkpoint import Checkpoint
 from preflight.model.launch import Launch
 
 _LEAST_BITS = 4.0
+_NO_METHOD = ("none", "unquant")  # as vLLM and SGLang spell it
 _TILE = 128
 _ENDS = ("embedding", "head", "encoder")
 _WITH_ATTENTION = ("self_attn", "linear_attn", "embedding")  # divided as the attention heads are
@@ -42,7 +43,8 @@ def _per_device(model: Checkpoint, launch: Launch) -> Weights | None:
     ways = launch.workers if sparse else launch.replica_workers
     if not ways:
         return None
-    asked = launch.value("--quantization") or launch.value("--quantization-config")
+    method = (launch.value("--quantization") or "").lower()
+    asked = (method if method not in _NO_METHOD else None) or launch.value("--quantization-config")
     asked = asked or ("bitsandbytes" if launch.value("--load-format") == "bitsandbytes" else None)
     # A flag on an unquantized checkpoint makes the engine quantize it while loading.
     online = bits.BY_METHOD.get(asked, _LEAST_BITS) if asked and model.quantization in (None, "none") else None

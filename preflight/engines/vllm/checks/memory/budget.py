@@ -101,13 +101,20 @@ def add_up(ctx: Context, launch: Launch) -> Sum | NotChecked:
         rest = overhead.usual(ctx, model, launch, step, int(total * (1 - share)))
     context = launch.max_model_len
     if not launch.has("--max-model-len") and launch.complete:
-        context = Shape(model).default_context
+        context = _default_context(Shape(model), launch)
     known_default = launch.has(UTILIZATION) or versions.parse(ctx.version("vllm")) is not None
     certain = (launch.complete or measured) and ctx.engine_name == "vllm" and (known_default or stored.least > most)
     cache = None if launch.has("--hf-overrides") else kv_cache.per_device(model, launch, step.tokens)
     # An overhead that was worked out from the log holds only for the total that it was worked out from.
     most = total if measured else most
     return Sum(total, share, *stored, cache, context, rest, measured, certain, most, step.sequences)
+
+
+def _default_context(shape: Shape, launch: Launch) -> int | None:
+    """With the sliding window disabled, the engine serves no more than the window's length."""
+    context = shape.default_context
+    is_capped = launch.enabled("--disable-sliding-window") and shape.config.get("use_sliding_window") is not False
+    return min(context, shape.number("sliding_window") or context) if context and is_capped else context
 
 
 def room(ctx: Context) -> Room | None:
