@@ -27,7 +27,6 @@ def apply(snapshot: Snapshot, matrix: Matrix, steps: Sequence[Step]) -> Snapshot
     after = replace(
         snapshot, packages=dict(snapshot.packages), env=dict(snapshot.env), log=Log(), imports=[], rehearsal=None
     )
-    after.log.figures = snapshot.log.figures
     for step in steps:
         if is_for_parent(snapshot, step):
             assert after.parent is not None
@@ -42,7 +41,19 @@ def apply(snapshot: Snapshot, matrix: Matrix, steps: Sequence[Step]) -> Snapshot
         elif step.subject == "driver" and step.after:
             after.hardware = replace(after.hardware, driver=step.after, cuda=None, compat=None)
     _bring_dependencies(after, matrix, [step.subject for step in steps if step.action in INSTALLS and step.after])
+    after.log.figures = _shared_out(snapshot, after)
     return after
+
+
+def _shared_out(before: Snapshot, after: Snapshot) -> dict[str, int]:
+    """A log's figures are those of one device. With more devices, what the weights give up goes to the cache."""
+    figures = dict(before.log.figures)
+    old, new = (one.launch.replica_workers if one.launch else None for one in (before, after))
+    if old and new and "weights" in figures:
+        figures["weights"] = figures["weights"] * old // new
+        if "kv_available" in figures:
+            figures["kv_available"] += before.log.figures["weights"] - figures["weights"]
+    return figures
 
 
 def step_to(name: str, before: str | None, after: str) -> Step:

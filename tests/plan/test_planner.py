@@ -114,3 +114,15 @@ def test_the_corrected_command_is_quoted(paste):
 def test_inside_xinference_the_fix_is_in_its_terms(paste):
     made = paste("xprobe/xinference:v3.2.0\nvllm==0.11.0\ntransformers==5.1.0").plan
     assert made.commands == [] and 'virtual_env_packages = ["transformers==4.57.6"' in made.note
+
+
+def test_logged_weights_are_shared_out_when_the_plan_adds_devices(tmp_path):
+    log = tmp_path / "start.log"
+    log.write_text(
+        "vllm==0.21.0\nvllm serve org/m --max-model-len 2048\n"
+        "INFO 05-11 09:30:00 [gpu_model_runner.py:1] Model loading took 30.0 GiB and 9 seconds\n"
+    )
+    report = preflight.check(sources=log, gpu="L4:4", env={})
+    assert [(step.action, step.subject, step.after) for step in report.plan.steps] == [
+        ("set", "--tensor-parallel-size", "2")
+    ]
