@@ -57,7 +57,8 @@ def _default(ctx: Context, launch: Launch, total: int) -> float:
         chunk = _count(launch, "--chunked-prefill-size") or tier["chunk"]
         if launch.value("--chunked-prefill-size") in ("-1", "0"):
             chunk = _count(launch, "--max-prefill-tokens") or _WHOLE_PREFILL
-        batch = _count(launch, "--cuda-graph-max-bs") or tier["batch"][tensor >= 4]
+        batch = _count(launch, "--cuda-graph-max-bs-decode") or _count(launch, "--cuda-graph-max-bs")
+        batch = batch or tier["batch"][tensor >= 4]
         groups = tensor // (launch.dialect.attention_parts(launch, tensor) or tensor)
         reserve += 1.5 * max(2048, chunk) + 2 * batch + _prefill_graphs(ctx)
         reserve += batch * groups * (4.5 if batch > 300 else 3) if groups > 1 else 0
