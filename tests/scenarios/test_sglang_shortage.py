@@ -39,9 +39,9 @@ exceeded.fails("the largest share is not", halved(36 - 1.02), subjects="memory",
 exceeded.fails("an unknown cache gets 1 GiB", halved(36 - 1.75, **ENCODER), subjects=f"memory {SHARE}")
 exceeded.fails("an unknown cache has less", halved(36 - 1.7, **ENCODER), subjects="memory")
 FOUR = [40.625] * 4
-exceeded.fails("two devices are just enough", halved(2 * (20 - 1.03125), cards=FOUR), shows=f"{TP} 2")
-exceeded.fails("it takes four", halved(38, cards=FOUR), shows=f"{TP} 4", subjects=f"memory {TP}")
-exceeded.fails("the log is of two workers", halved(37, f"{TP} 2", FOUR), shows=f"{TP} 4")
+exceeded.fails("two devices are just enough", halved(2 * (20 - 1.03125), cards=FOUR), plan=[f"set {TP} 2"])
+exceeded.fails("it takes four", halved(38, cards=FOUR), plan=[f"set {TP} 4"], subjects=f"memory {TP}")
+exceeded.fails("the log is of two workers", halved(37, f"{TP} 2", FOUR), plan=[f"set {TP} 4"])
 exceeded.fails("there are two ways out", halved(30, cards=FOUR), subjects=f"memory {SHARE} {TP}", shows="0.9 2")
 exceeded.fails("the next device's size is not known", halved(37).gpus({"memory": 81 * GIB // 2}, {}), subjects="memory")
 
