@@ -87,5 +87,7 @@ def _remedies(
         for other in [True] if is_off else numbers if type(value) is int and option else []:
             if not holds(condition, {**known, name: other}):
                 step = Step("set", flag, after="" if other is True else str(other))
-                found.append([Step("unset", one.name) for one in off] or [step])
+                undone = [Step("unset", one.name) for one in off]
+                # Without its --no- form, a switch is only back at its default.
+                found.append(undone if undone and shape.default != "false" else [*undone, step])
     return found[:3]
