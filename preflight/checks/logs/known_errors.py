@@ -47,7 +47,8 @@ def _is_predicted(line: str, claims: list[Claim]) -> bool:
 def _candidates(ctx: Context) -> list[tuple[Rule, Match]]:
     """A rule that lacks only some facts is the likely cause when its own error is there.
 
-    Known errors come after those, and last the rules to which nothing but the error points.
+    Known errors come after those, and last the rules to which nothing but the error points. A record that is
+    only about another engine's settings is left out.
     """
     book = ctx.matrix.book
     open_rules = sorted(
@@ -59,7 +60,8 @@ def _candidates(ctx: Context) -> list[tuple[Rule, Match]]:
         if not _is_foreign(ctx, rule.subjects[0])
     ]
     guesses = sorted((pair for pair in open_rules if _is_guess(*pair)), key=lambda pair: RANK[pair[0].severity])
-    return [*(pair for pair in open_rules if not _is_guess(*pair)), *known, *guesses, *_of_unseen_variables(ctx)]
+    every = [*(pair for pair in open_rules if not _is_guess(*pair)), *known, *guesses, *_of_unseen_variables(ctx)]
+    return [pair for pair in every if {_is_foreign(ctx, name) for name in pair[0].subjects} != {True}]
 
 
 def _of_unseen_variables(ctx: Context) -> list[tuple[Rule, Match]]:
@@ -135,7 +137,7 @@ def _guessed(ctx: Context, rule: Rule, found: Match) -> Claim:
     known = [f"This error is known with {' and '.join(map(' '.join, ranges.items()))}."] if ranges else []
     gap = f"The text does not give {facts.missing(found.missing[0])[0]}, so the error is the only evidence."
     # The planner cannot choose a release without the versions.
-    moves = [f"a {name} outside {ranges[name]}" for name in rule.subjects if name in ranges]
+    moves = [f"a release of {name} outside {ranges[name]}" for name in rule.subjects if name in ranges]
     note = f"Install {' or '.join(moves)}. " * bool(moves) + "Add the output of `pip list` to get the exact change."
     return replace(
         claim,

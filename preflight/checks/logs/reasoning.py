@@ -38,7 +38,7 @@ def sharpened(ctx: Context, owners: Owners, claim: Claim) -> Claim:
     if owners.engine in subjects and (plugins := owners.plugins()):
         subjects, evidence = [*subjects, plugins[0]], [*evidence, f"{plugins[0]} replaces parts of {owners.engine}."]
     claim = replace(claim, subjects=few(subjects), evidence=evidence)
-    if claim.subjects[0] in _OF_ONE_KERNEL:
+    if subjects and subjects[0] in _OF_ONE_KERNEL:
         claim = avoidable(ctx, replace(claim, subjects=few([subjects[0], *supplier(ctx, raised), *subjects])), raised)
     outcome = crash.outcome if crash and (raised in crash.chain or crash.outcome == "died") else None
     if outcome == "request":
