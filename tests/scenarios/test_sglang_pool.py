@@ -158,6 +158,8 @@ for flags in (
     "--dwdp-size 1",
 ):
     unchecked.listed(f"{flags} changes the weights", launched(flags, 80, stack="sglang==99.0"), shows="offloads")
+for flags in ("--enable-weights-cpu-backup", "--lmcache-config-file cache.yaml"):
+    unchecked.not_listed(f"{flags} leaves the weights alone", launched(flags, 80, stack="sglang==99.0"))
 
 NO_MODEL = LIVE.having(packages_complete=False).without("vllm").pip(STACK).gpus(H100, memory=80 * GIB)
 unchecked.not_listed("there is neither a model nor a command", NO_MODEL)

@@ -39,7 +39,7 @@ _MISNOMERS = {
     "--lora-modules": "--lora-paths",
 }  # fmt: skip
 # With these the workers divide attention or the experts in further ways, which differ from release to release.
-_OTHER_DIVISIONS = ("context-parallel", "-cp", "dwdp", "--moe-data-parallel-size")
+_OTHER_DIVISIONS = ("context-parallel", "-cp-", "-prefill-cp", "dwdp", "--moe-data-parallel-size")
 
 
 def _copies(launch: Launch) -> int | None:

@@ -19,8 +19,8 @@ from preflight.model.launch import Launch, si_int, whole_number
 
 # With one of these in a flag's name, the weights on a device are not those that the checkpoint shows.
 _OTHER_WEIGHTS = (
-    "offload", "--kt-", "override-args", "config-file", "torchao", "modelopt", "quantize-", "encoder-only",
-    "weight-cache", "elastic", "context-parallel", "-cp", "dwdp",
+    "offload", "--kt-", "override-args", "--decrypted-", "torchao", "modelopt", "quantize-", "encoder-only",
+    "weight-cache", "elastic", "context-parallel", "-cp-", "-prefill-cp", "dwdp",
 )  # fmt: skip
 _MOST_REQUESTS = 4096
 _STATES_A_REQUEST = 3  # the prefix cache keeps two beside the running one
