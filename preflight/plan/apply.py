@@ -125,6 +125,8 @@ def _set(after: Snapshot, matrix: Matrix, step: Step) -> None:
     value = (step.after or "") if step.action == "set" else None
     if step.subject.startswith("-"):
         launch = after.launch and _in_full(after.launch, Context(after, matrix), step.subject)
+        if launch and value == "":
+            launch = launch.with_option(step.subject.replace("--", "--no-", 1), None)
         after.launch = launch and launch.with_option(step.subject, value.words if isinstance(value, Several) else value)
     elif value is None:
         after.env.pop(step.subject, None)

@@ -126,3 +126,11 @@ def test_logged_weights_are_shared_out_when_the_plan_adds_devices(tmp_path):
     assert [(step.action, step.subject, step.after) for step in report.plan.steps] == [
         ("set", "--tensor-parallel-size", "2")
     ]
+
+
+def test_a_switch_takes_the_place_of_its_opposite(tmp_path):
+    text = tmp_path / "launch.txt"
+    text.write_text("vllm==0.21.0\nvllm serve org/m --enable-log-outputs --no-enable-log-requests\n")
+    report = preflight.check(sources=text, env={})
+    assert [one.severity for one in report.findings].count("fail") == 1
+    assert report.plan.launch == "vllm serve org/m --enable-log-outputs --enable-log-requests"

@@ -128,13 +128,21 @@ conflict.fails("the model's own context does not", LIVE.config(QWEN).serve(WHOLE
 conflict.quiet("the context is not known", LIVE.serve(WHOLE))
 conflict.quiet("the context is overridden", LIVE.config(QWEN).serve(f"{WHOLE} --hf-overrides {{}}"))
 conflict.quiet("an older release chunks all the same", OLDER.serve(f"{WHOLE} --max-model-len 4096"))
-conflict.fails("a switch needs another", LIVE.serve("--enable-log-outputs"), plan=["set --enable-log-requests"])
+# A rule knows this conflict too, and the two are one finding.
+ruled = table.about("log-outputs-needs-log-requests")
+ruled.fails(
+    "a switch needs another", LIVE.serve("--enable-log-outputs"), shows="Also", plan=["set --enable-log-requests"]
+)
 conflict.quiet("the other is on", LIVE.serve("--enable-log-outputs --enable-log-requests"))
+ruled.quiet("the other is on", LIVE.serve("--enable-log-outputs --enable-log-requests"))
 conflict.quiet("the first is taken back", LIVE.serve("--enable-log-outputs --no-enable-log-outputs"))
+ruled.quiet("the first is taken back", LIVE.serve("--enable-log-outputs --no-enable-log-outputs"))
 conflict.quiet("its opposite takes it back", NEWER.serve("--enable-log-outputs --disable-log-outputs"))
-conflict.fails("the other is taken back", NEWER.serve("--enable-log-outputs --disable-log-requests"))
+ruled.quiet("its opposite takes it back", NEWER.serve("--enable-log-outputs --disable-log-outputs"))
+ruled.fails("the other is taken back", NEWER.serve("--enable-log-outputs --disable-log-requests"), shows="Also")
 conflict.quiet("the other may be in the unseen part", LIVE.serve("--enable-log-outputs", complete=False))
-conflict.warns("a plugin may change the settings", LIVE.plugin().serve("--enable-log-outputs"))
+ruled.quiet("the other may be in the unseen part", LIVE.serve("--enable-log-outputs", complete=False))
+conflict.warns("a plugin may change the settings", LIVE.plugin().serve("--decode-context-parallel-size 2"))
 conflict.fails("a size does not divide another", LIVE.serve("--decode-context-parallel-size 2"), shows="2 default")
 conflict.fails("a size is zero", LIVE.serve("--tensor-parallel-size 0"), subjects="--tensor-parallel-size")
 EXPERTS = "--enable-expert-parallel"
