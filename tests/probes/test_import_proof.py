@@ -107,6 +107,11 @@ def test_code_that_gets_past_the_missing_name_does_not_block(env, code):
     [
         "def __getattr__(name):\n    return 1\n",
         "globals()['go' + 'ne'] = 1\n",
+        "import sys\nsys._getframe().f_globals.update({'go' + 'ne': 1})\n",
+        "import lib\nlib.__dict__['go' + 'ne'] = 1\n",
+        "import lib\nvars(lib)['go' + 'ne'] = 1\n",
+        "(lambda: 0).__globals__['go' + 'ne'] = 1\n",
+        "exec('go' + 'ne = 1')\n",
         "from .inner import *\n",
         "for gone in range(2):\n    pass\n",
         "def bind():\n    global gone\n    gone = 1\nbind()\n",
@@ -116,6 +121,21 @@ def test_a_name_that_no_plain_statement_binds_is_not_called_missing(env, library
     old_library(engine(env, "from lib import gone", "lib>=2"), library, inner="gone = 1\n")
     assert starts(env)
     assert blockers(check(env)) == []
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        '"""It looks in the globals, as exec() does."""\n',
+        "def ask():\n    return globals().get('there')\n",
+        "def ask(cls, other):\n    return 'a' in cls.__dict__ or other.__dict__.get('a')\n",
+        "def type_vars():\n    return []\n",
+    ],
+)
+def test_a_module_that_only_reads_such_tables_still_lacks_a_name(env, library):
+    old_library(engine(env, "from lib import gone", "lib>=2"), library)
+    assert not starts(env)
+    assert blockers(check(env)) == [("import-missing", "lib")]
 
 
 def test_a_clean_install_is_not_walked(env):

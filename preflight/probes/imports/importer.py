@@ -26,7 +26,11 @@ from preflight.probes.imports.values import MAYBE, UNKNOWN, Cause, Defined, Libr
 _USUAL_SECONDS = 60.0
 _GLOBAL = re.compile(r"global ([\w, ]+)")
 # Ways in which a module gets names that no statement of its own binds.
-_BINDS_FREELY = re.compile(r"globals\b|locals\(|vars\(|exec\(|modules\[|__dict__|global_enum|_convert_\(")
+# A dictionary that is only asked with `get` gains none, and neither does a class's.
+_BINDS_FREELY = re.compile(
+    r"(?:globals\(\)|f_globals)(?!\.get\()|__globals__|locals\(|\bvars\(|exec\((?!\))|modules\["
+    r"|global_enum|_convert_\(|__dict__(?<!\bcls\.__dict__)(?<!\bbase\.__dict__)(?!\.get\()"
+)
 _ACCESSORS = re.compile(r"\ndef __(?:getattr|dir)__\(.*?(?=\n[^\s#)]|\Z)", re.DOTALL)
 
 
