@@ -5,7 +5,8 @@ import pytest
 from preflight.checks.launch.typos import meant
 from preflight.engines import DEFAULT
 from preflight.model.launch import Option
-from tests.checks.test_launch_support import (
+from tests.scenarios.given import LIVE, OLDER_STACK, PASTED
+from tests.support.launches import (
     PASTED_SGLANG,
     SGLANG,
     SITE_BUILD,
@@ -21,7 +22,6 @@ from tests.checks.test_launch_support import (
     verdict,
     ways,
 )
-from tests.scenarios.given import LIVE, OLDER_STACK, PASTED
 
 
 @pytest.mark.parametrize(

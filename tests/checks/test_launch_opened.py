@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.checks.test_launch_support import (
+from tests.scenarios.given import LIVE, QWEN
+from tests.support.launches import (
     SGLANG,
     WITH_SGLANG,
     assert_confirms,
@@ -15,7 +16,6 @@ from tests.checks.test_launch_support import (
     verdict,
     ways,
 )
-from tests.scenarios.given import LIVE, QWEN
 
 FLAG, LORA = "--chat-template", "--lora-modules"
 GIVEN = LIVE.serve(f"{FLAG} /srv/it {LORA} a=/srv/it")

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.checks.test_launch_support import (
+from tests.scenarios.given import GIB, H100, LIVE, PASTED, QWEN, ROCM
+from tests.support.launches import (
     SGLANG,
     WITH_SGLANG,
     assert_confirms,
@@ -14,7 +15,6 @@ from tests.checks.test_launch_support import (
     verdict,
     ways,
 )
-from tests.scenarios.given import GIB, H100, LIVE, PASTED, QWEN, ROCM
 
 TP = "--tensor-parallel-size"
 TWO = LIVE.gpus(H100, H100)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.checks.test_launch_support import (
+from tests.scenarios.given import LIVE, PASTED, QWEN
+from tests.support.launches import (
     assert_confirms,
     assert_says,
     build,
@@ -13,7 +14,6 @@ from tests.checks.test_launch_support import (
     verdict,
     ways,
 )
-from tests.scenarios.given import LIVE, PASTED, QWEN
 
 SHAPES = {
     "--low": "int :4",

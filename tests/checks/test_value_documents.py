@@ -5,7 +5,8 @@ import shlex
 
 import pytest
 
-from tests.checks.test_launch_support import (
+from tests.scenarios.given import LIVE, PASTED
+from tests.support.launches import (
     SITE_BUILD,
     assert_confirms,
     assert_says,
@@ -16,7 +17,6 @@ from tests.checks.test_launch_support import (
     verdict,
     ways,
 )
-from tests.scenarios.given import LIVE, PASTED
 
 RECORD = {
     "--knob": "@Top",

@@ -4,7 +4,8 @@ import shlex
 
 import pytest
 
-from tests.checks.test_launch_support import (
+from tests.scenarios.given import LIVE, MODEL, PASTED
+from tests.support.launches import (
     SGLANG,
     SITE_BUILD,
     WITH_SGLANG,
@@ -19,7 +20,6 @@ from tests.checks.test_launch_support import (
     verdict,
     ways,
 )
-from tests.scenarios.given import LIVE, MODEL, PASTED
 
 FORMATS = "=float16 =bfloat16 =float32"
 
