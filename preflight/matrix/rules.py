@@ -125,10 +125,10 @@ def shows(line: str, signs: Sequence[str]) -> bool:
 
     Spaces do not count, since a line may have been wrapped anywhere.
     """
-    line = "".join(line.split()).lower()
+    line = squeezed(line)
     for sign in signs:
         at = 0
-        parts = [part for part in ("".join(part.split()).lower() for part in sign.split("...")) if part]
+        parts = [part for part in map(squeezed, sign.split("...")) if part]
         for part in parts:
             if (at := line.find(part, at)) < 0:
                 break
@@ -137,3 +137,8 @@ def shows(line: str, signs: Sequence[str]) -> bool:
             if parts:
                 return True
     return False
+
+
+def squeezed(text: str) -> str:
+    """A text as signs are compared with it."""
+    return "".join(text.split()).lower()

@@ -32,13 +32,14 @@ def of(ctx: Context, raised: Raised) -> list[Lead]:
 def asked_for(ctx: Context) -> Iterator[Lead]:
     """The parts that this launch switches on or changes. A fault on the device shows up later, in other code."""
     launch, env, chosen = ctx.judged_launch, ctx.snapshot.env, _settings(ctx)
-    for part in parts_of(ctx.matrix.files, ctx.engine.name):
+    parts = parts_of(ctx.matrix.files, ctx.engine.name)
+    for part in parts:
         flags = [flag for flag in part.drop if launch and launch.has(flag)]
         variables = [one[:-2] for one in part.add if one.endswith("=0") and env.get(one[:-2]) == "1"]
         for name in [*flags, *variables][:1]:
             reason = f"The launch asks for {part.title}, although the error does not point there."
             yield Lead(name, [], reason, f"the launch without {name}")
-    for part in parts_of(ctx.matrix.files, ctx.engine.name):
+    for part in parts:
         for name in (name for name in part.change if name in chosen and name != "LD_LIBRARY_PATH"):
             reason = f"The launch changes {part.title} with {name}, although the error does not point there."
             yield Lead(name, [], reason, f"the launch without {name}")

@@ -37,9 +37,11 @@ def sharpened(ctx: Context, owners: Owners, claim: Claim) -> Claim:
         subjects, evidence = [*subjects, given.setting or ""], [*evidence, given.reason]
     if owners.engine in subjects and (plugins := owners.plugins()):
         subjects, evidence = [*subjects, plugins[0]], [*evidence, f"{plugins[0]} replaces parts of {owners.engine}."]
-    claim = replace(claim, subjects=few(subjects), evidence=evidence)
+    claim = replace(claim, subjects=_few(subjects), evidence=evidence)
     if subjects and subjects[0] in _OF_ONE_KERNEL:
-        claim = avoidable(ctx, replace(claim, subjects=few([subjects[0], *supplier(ctx, raised), *subjects])), raised)
+        claim = _avoidable(
+            ctx, replace(claim, subjects=_few([subjects[0], *_supplier(ctx, raised), *subjects])), raised
+        )
     outcome = crash.outcome if crash and (raised in crash.chain or crash.outcome == "died") else None
     if outcome == "request":
         evidence.append("The error came from one request, which does not stop the server.")
@@ -62,18 +64,18 @@ def explained(ctx: Context, owners: Owners, raised: Raised) -> Claim | None:
 def of_a_package(ctx: Context, raised: Raised, fault: package_faults.Fault) -> Claim:
     # A vendor's library needs the symbols of that vendor's SDK.
     sdks = {vendor.sdk for vendor in ctx.matrix.vendors.all} if fault.is_link else set()
-    subjects = [*fault.subjects[:3], *sdks.intersection(supplier(ctx, raised)), *fault.subjects]
-    return avoidable(ctx, _claim("crash-package", ctx, raised, subjects, fault.summary, fault.advice), raised)
+    subjects = [*fault.subjects[:3], *sdks.intersection(_supplier(ctx, raised)), *fault.subjects]
+    return _avoidable(ctx, _claim("crash-package", ctx, raised, subjects, fault.summary, fault.advice), raised)
 
 
-def avoidable(ctx: Context, claim: Claim, raised: Raised) -> Claim:
+def _avoidable(ctx: Context, claim: Claim, raised: Raised) -> Claim:
     """With the setting that keeps the launch away from the failing code, unless every launch imports that code."""
     is_import = bool(raised.frames) and all(frame.function in _IMPORTING for frame in raised.frames[-1:])
     lead = next((one for one in leads.of(ctx, raised) if one.setting), None)
     if lead is None or lead.setting is None or lead.setting in claim.subjects or is_import:
         return claim
     evidence = [*claim.evidence, f"{lead.reason} To get around it, try {lead.trial}."]
-    return replace(claim, subjects=few([*claim.subjects[:3], lead.setting, *claim.subjects]), evidence=evidence)
+    return replace(claim, subjects=_few([*claim.subjects[:3], lead.setting, *claim.subjects]), evidence=evidence)
 
 
 def _refusal(ctx: Context, owners: Owners, raised: Raised) -> Claim | None:
@@ -82,7 +84,7 @@ def _refusal(ctx: Context, owners: Owners, raised: Raised) -> Claim | None:
     is_deliberate = not raised.error.startswith(("AttributeError", "TypeError", "KeyError", "subprocess."))
     named = refusals.named_settings(ctx, raised.error) if message or is_deliberate else []
     short = ctx.engine.grammar.short
-    settings = refused or few([*named, *(short.get(flag, flag) for flag in (message.flags if message else ()))])[:3]
+    settings = refused or _few([*named, *(short.get(flag, flag) for flag in (message.flags if message else ()))])[:3]
     if not settings and not message:
         return None
     about = {"gpu": "the device", MODEL: "the model"}
@@ -142,7 +144,7 @@ def _suspects(
     # The framework's name is in many messages as that of a type.
     said = "" if raised.is_echo else refusals.without_appendix(raised.error).partition(": ")[2][:400]
     named = [name for name in owners.named(said) if name != ctx.engine.framework[0]][:1]
-    return few([*best, *suppliers[:1], *topics[:2], *named, *raisers[1:2], *settings[1:2], *suppliers])
+    return _few([*best, *suppliers[:1], *topics[:2], *named, *raisers[1:2], *settings[1:2], *suppliers])
 
 
 def _reasons(found: list[leads.Lead], claim: Claim) -> list[str]:
@@ -156,13 +158,13 @@ def _claim(name: str, ctx: Context, raised: Raised, subjects: list[str], summary
         code = f", at `{raised.code}`" if raised.code and not raised.code.startswith("raise") else ""
         evidence.insert(0, f"It was raised in {frame.file.rpartition('-packages/')[2]}{code}.")
     remedies = [[Step("manual", subjects[0], note=advice)]]
-    claim = Claim(name, "fail", few(subjects), summary, evidence, raised.error, remedies=remedies)
+    claim = Claim(name, "fail", _few(subjects), summary, evidence, raised.error, remedies=remedies)
     return replace(claim, signs=[raised.error], fatal_if_confirmed=True)
 
 
-def supplier(ctx: Context, raised: Raised) -> list[str]:
+def _supplier(ctx: Context, raised: Raised) -> list[str]:
     return [name for lead in leads.of(ctx, raised) for name in lead.packages][:1]
 
 
-def few(subjects: Iterable[str]) -> list[str]:
+def _few(subjects: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(subjects))[:4]

@@ -134,9 +134,10 @@ class LogReader:
             self._crashes.read(whole)
             if not self.framed and 'File "' in text and (frame := _OWN_FRAME.search(text)):
                 self.framed = frame[1]
-            if _ERROR.search(text.partition(" # ")[0]):
+            uncommented = text.partition(" # ")[0]
+            if _ERROR.search(uncommented):
                 self._error(text)
-            self._remarks.append(text[:_LONGEST_REMARK].partition(" # ")[0])
+            self._remarks.append(uncommented[:_LONGEST_REMARK])
         else:
             self._crashes.went_on(is_progress=level == "INFO")
         if not _OF_INTEREST.search(text):
